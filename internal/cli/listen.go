@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semel/semel/internal/archive"
+	"github.com/semel/semel/internal/dialect"
 	"github.com/semel/semel/internal/redact"
 	"github.com/semel/semel/webhook"
 )
@@ -147,10 +148,7 @@ func (l *listener) run(ctx context.Context) {
 			l.note("Waiting: %s", l.trouble)
 		}
 		if !more {
-			select {
-			case <-ctx.Done():
-			case <-time.After(listenInterval):
-			}
+			_ = dialect.Sleep(ctx, listenInterval) // the next step notices the end
 		}
 	}
 }
