@@ -37,15 +37,15 @@ type stripeSender struct {
 
 type stripeEvent struct {
 	standin.StripeEvent
-	wallet       int
+	n, wallet    int
 	amount       int64
 	subscription subscription // zero unless the event is about one
 }
 
-func newStripeSender(t *testing.T) *stripeSender {
+func newStripeSender(t *testing.T, addrs []string) *stripeSender {
 	signer, err := webhook.New(webhook.Config{Provider: "stripe", Secrets: []string{stripeSecret}})
 	check(t, err)
-	s := &stripeSender{t: t, api: standin.StartStripe(stripeKey), signer: signer, dice: rand.New(rand.NewPCG(*seed, 1))}
+	s := &stripeSender{t: t, api: standin.StartStripe(stripeKey), signer: signer, addrs: addrs, dice: rand.New(rand.NewPCG(*seed, 1))}
 	t.Cleanup(s.api.Close)
 	return s
 }
@@ -56,7 +56,7 @@ func (s *stripeSender) hadEveryCase() bool {
 
 // next returns an event that is not listed yet.
 func (s *stripeSender) next(id string, created time.Time) stripeEvent {
-	e := stripeEvent{wallet: s.dice.IntN(wallets), amount: 1 + s.dice.Int64N(1<<30)}
+	e := stripeEvent{n: len(s.events), wallet: s.dice.IntN(wallets), amount: 1 + s.dice.Int64N(1<<30)}
 	e.StripeEvent = standin.StripeEvent{
 		ID: id, Type: "invoice.paid", Created: created, APIVersion: "2026-03-25.dahlia",
 		Object: fmt.Sprintf(`{"wallet":%d,"amount":%d}`, e.wallet, e.amount),
@@ -86,8 +86,8 @@ func (s *stripeSender) handledBefore(configured time.Time) {
 	}
 }
 
-// start creates 50 events a second. Stop waits for their webhooks.
-func (s *stripeSender) start() (stop func()) {
+// start creates events with a gap between them. Stop waits for their webhooks.
+func (s *stripeSender) start(gap time.Duration) (stop func()) {
 	var running sync.WaitGroup
 	var stopped atomic.Bool
 	stop = func() {
@@ -96,7 +96,7 @@ func (s *stripeSender) start() (stop func()) {
 	}
 	s.t.Cleanup(stop)
 	running.Go(func() {
-		for ; !stopped.Load(); time.Sleep(20 * time.Millisecond) {
+		for ; !stopped.Load(); time.Sleep(gap) {
 			e, dice := s.wanted(time.Now()), rand.New(rand.NewPCG(s.dice.Uint64(), 0))
 			running.Go(func() { s.publish(e, dice) })
 		}
@@ -107,7 +107,7 @@ func (s *stripeSender) start() (stop func()) {
 // publish withholds one webhook in ten, and lists half of those events late. The other
 // webhooks wait for a while, which shuffles them and lets them race with a pass.
 func (s *stripeSender) publish(e stripeEvent, dice *rand.Rand) {
-	if dice.IntN(10) == 0 {
+	if e.n%10 == 0 {
 		if s.withheld.Add(1); dice.IntN(2) == 0 {
 			s.late.Add(1)
 			time.Sleep(2 * time.Second)

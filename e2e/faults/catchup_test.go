@@ -3,11 +3,8 @@
 package faults
 
 import (
-	"database/sql"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -17,34 +14,8 @@ import (
 	"github.com/semel/semel/internal/testenv"
 )
 
-// An account is a rig whose one source is a Stripe account with catch-up.
-type account struct {
-	*rig
-	postgres bool
-	app      *sql.DB // of the SQL destinations
-	stripe   *stripeSender
-}
-
-const accountConfiguration = `
-listen: {addr}
-admin: {listen: "off"}
-log_level: warn
-lease: {lease}
-store: "{store}"
-sources:
-  stripe:
-    provider: stripe
-    secret: {secret}
-    catch_up: {token: {key}, api_url: "{api}", types: [invoice.paid, customer.subscription.*], every: 300ms, after: 0s}
-    destinations:
-      bank:
-        database: "{app}"
-        types: [invoice.paid]
-        retry: {first: 50ms, max: 200ms}
-        sql: "UPDATE wallets SET balance = balance + :amount, credits = credits + 1 WHERE id = :wallet"
-        params: {amount: body.data.object.amount, wallet: body.data.object.wallet}
-        expect_rows: 1
-` + subscriptionsDestination
+// An account is a rig whose one source is Stripe's, with faults that are aimed at catch-up.
+type account struct{ *rig }
 
 func TestWithheldWebhooksAreCaughtUp(t *testing.T) {
 	if *program == "" {
@@ -84,7 +55,7 @@ func TestCatchUpMutantsAreCaught(t *testing.T) {
 				return
 			}
 			if found := startAccount(t, buildMutant(t, mutation), testenv.SQLite).play(); len(found) > 0 {
-				t.Log("caught:", found[0])
+				t.Log("caught:", found)
 			} else {
 				t.Error("the harness found nothing")
 			}
@@ -95,29 +66,19 @@ func TestCatchUpMutantsAreCaught(t *testing.T) {
 // startAccount starts one node on SQLite, or three on PostgreSQL.
 func startAccount(t *testing.T, program string, database func(testing.TB) string) *account {
 	location, app := database(t), database(t)
-	a := &account{postgres: strings.Contains(location, "://"), rig: &rig{
-		t: t, program: program, dir: t.TempDir(), began: time.Now(), dice: rand.New(rand.NewPCG(*seed, 0)), nodes: []*node{{}},
-	}}
-	if a.postgres {
-		a.store, a.app, a.nodes = a.open("pgx", location), a.open("pgx", app), append(a.nodes, &node{n: 1}, &node{n: 2})
+	a := &account{&rig{t: t, program: program, dir: t.TempDir(), began: time.Now(), dice: rand.New(rand.NewPCG(*seed, 0)), nodes: []*node{{}}}}
+	a.banks = []bank{{name: "bank", location: app}}
+	if b := &a.banks[0]; b.isServer() {
+		a.store, b.db, a.nodes = a.open("pgx", location), a.open("pgx", app), append(a.nodes, &node{n: 1}, &node{n: 2})
 	} else {
 		const patient = "?_pragma=busy_timeout(30000)"
-		a.store, a.app = a.open("sqlite", location+patient), a.open("sqlite", app+patient)
-		a.exec(a.app, `PRAGMA journal_mode = WAL`)
+		a.store, b.db = a.open("sqlite", location+patient), a.open("sqlite", app+patient)
+		a.exec(b.db, `PRAGMA journal_mode = WAL`)
 	}
-	a.exec(a.app, `CREATE TABLE wallets (id integer PRIMARY KEY, balance bigint NOT NULL, credits bigint NOT NULL)`)
-	a.exec(a.app, fmt.Sprintf(`WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < %d) INSERT INTO wallets SELECT i, 0, 0 FROM n`, wallets-1))
-	a.createSubscriptions()
-
-	a.stripe = newStripeSender(t)
+	a.openAccount()
 	for _, n := range a.nodes {
-		n.addr = testenv.FreeAddr(t)
-		a.stripe.addrs = append(a.stripe.addrs, n.addr)
-		a.prepare(n, "")
-		check(t, os.WriteFile(a.configFile(n), []byte(strings.NewReplacer(
-			"{addr}", n.addr, "{lease}", lease.String(), "{store}", location, "{app}", app,
-			"{secret}", stripeSecret, "{key}", stripeKey, "{api}", a.stripe.api.URL,
-		).Replace(accountConfiguration)), 0o600))
+		n.stores = fmt.Sprintf("store: %q", location)
+		a.prepare(n, a.stripeSource(300*time.Millisecond))
 	}
 	a.bootAll()
 	return a
@@ -141,14 +102,10 @@ func (a *account) stopAll(signal syscall.Signal) {
 	}
 }
 
-func (a *account) await(what, query string) {
-	testenv.Eventually(a.t, what, func() bool { return a.count(a.store, query) > 0 })
-}
-
 // play returns what the checks found.
-func (a *account) play() []string {
+func (a *account) play() findings {
 	a.loseADay()
-	stop := a.stripe.start()
+	stop := a.stripe.start(20 * time.Millisecond)
 	for range max(1, *minFaults/len(accountFaults)) {
 		for _, i := range a.dice.Perm(len(accountFaults)) {
 			a.awaitPass()
@@ -160,19 +117,26 @@ func (a *account) play() []string {
 		a.t.Error("some fate befell no webhook, so this run says nothing about it")
 	}
 	stop()
-	a.settle()
-	return a.audit()
+	a.awaitWholePass()
+	a.await("the deliveries", `SELECT count(*)`+stripeFeed+` AND NOT EXISTS (SELECT 1`+unfinished+`)`)
+	a.stopAll(syscall.SIGTERM)
+
+	result := &audit{rig: a.rig, findings: findings{}}
+	if result.checkAccount(); len(result.findings) == 0 && a.superseded() == 0 {
+		a.t.Error("no change came out of order, so this run says nothing about versions")
+	}
+	return result.findings
 }
 
 // loseADay stops every node for what the store takes to be a day, which is more than
 // passes overlap. The pass that follows is cut short by a commit that fails, and a crash.
 func (a *account) loseADay() {
 	const day, events = 24 * time.Hour, 500
-	a.await("the first pass", `SELECT count(passed_at) FROM semel_feeds`)
+	a.await("the first pass", `SELECT count(passed_at)`+stripeFeed)
 	a.stopAll(syscall.SIGTERM)
 	stopped := time.Now().Add(-day)
 	var stored any = stopped
-	if !a.postgres {
+	if !a.banks[0].isServer() {
 		stored = stopped.UnixMicro()
 	}
 	_, err := a.store.Exec(`UPDATE semel_feeds SET began_at = $1, covered_until = $1`, stored)
@@ -186,7 +150,7 @@ func (a *account) loseADay() {
 	}
 
 	refuse, allow := `CREATE TRIGGER refuse BEFORE INSERT ON semel_events WHEN new.event_id = '%s' BEGIN SELECT RAISE(ABORT, 'refused'); END`, `DROP TRIGGER refuse`
-	if a.postgres {
+	if a.banks[0].isServer() {
 		refuse, allow = `ALTER TABLE semel_events ADD CONSTRAINT refused CHECK (event_id <> '%s')`, `ALTER TABLE semel_events DROP CONSTRAINT refused`
 	}
 	a.exec(a.store, fmt.Sprintf(refuse, refused))
@@ -208,14 +172,12 @@ var accountFaults = []func(*account){
 		a.bootAll()
 	},
 	func(a *account) { // every node crashes in a pass
-		a.stripe.api.Inject(standin.Hang)
-		a.awaitAPIFaults()
+		a.failAPI(standin.Hang)
 		a.stopAll(syscall.SIGKILL)
 		a.bootAll()
 	},
 	func(a *account) { // every node freezes past its lease, and the last to wake may still think that it has it
-		a.stripe.api.Inject(standin.Limited)
-		a.awaitAPIFaults()
+		a.failAPI(standin.Limited)
 		for _, n := range a.nodes {
 			n.Signal(syscall.SIGSTOP)
 		}
@@ -226,57 +188,11 @@ var accountFaults = []func(*account){
 		}
 	},
 	func(a *account) {
-		a.stripe.api.Inject(standin.Broken, standin.Unauthorized, standin.Cut, standin.None, standin.EmptyPage, standin.Unauthorized, standin.Foreign)
-		a.awaitAPIFaults()
+		a.failAPI(standin.Broken, standin.Unauthorized, standin.Cut, standin.None, standin.EmptyPage, standin.Unauthorized, standin.Foreign)
 	},
 }
 
-func (a *account) awaitAPIFaults() {
+func (a *account) failAPI(faults ...standin.Fault) {
+	a.stripe.api.Inject(faults...)
 	testenv.Eventually(a.t, "catch-up to meet the API's faults", func() bool { return a.stripe.api.Pending() == 0 })
-}
-
-func (a *account) awaitPass() {
-	a.exec(a.store, `UPDATE semel_feeds SET passed_at = NULL`)
-	a.await("a pass to succeed", `SELECT count(passed_at) FROM semel_feeds`)
-}
-
-// settle waits for a pass that began after the last event and for the deliveries, and
-// stops the nodes.
-func (a *account) settle() {
-	a.awaitPass() // which may have begun before
-	a.awaitPass()
-	a.await("the deliveries", `SELECT count(*) FROM semel_feeds WHERE NOT EXISTS (SELECT 1 FROM semel_deliveries WHERE state IN ('pending', 'running'))`)
-	a.stopAll(syscall.SIGTERM)
-}
-
-func (a *account) audit() (found []string) {
-	s := a.stripe
-	var want [wallets][2]int64
-	for _, e := range s.events {
-		if e.Type == "invoice.paid" {
-			want[e.wallet][0] += e.amount
-			want[e.wallet][1]++
-		}
-	}
-	rows, err := a.app.Query(`SELECT id, balance, credits FROM wallets ORDER BY id`)
-	check(a.t, err)
-	defer rows.Close()
-	var wrong []string
-	for rows.Next() {
-		var id int
-		var got [2]int64
-		if check(a.t, rows.Scan(&id, &got[0], &got[1])); got != want[id] {
-			wrong = append(wrong, fmt.Sprintf("wallet %d has %d from %d credits, and not %d from %d", id, got[0], got[1], want[id][0], want[id][1]))
-		}
-	}
-	if check(a.t, rows.Err()); wrong != nil {
-		found = append(found, fmt.Sprintf("%d balances are wrong: %s", len(wrong), wrong[0]))
-	}
-	stored, held := a.count(a.store, `SELECT count(*) FROM semel_events`), a.count(a.store, `SELECT count(*) FROM semel_held`)
-	if stored != len(s.events) || held > 0 {
-		found = append(found, fmt.Sprintf("of %d events, %d are stored and %d held", len(s.events), stored, held))
-	}
-	a.say("%d events; of their webhooks, %d were withheld (%d of these listed late), %d given up, %d accepted and %d duplicates",
-		len(s.events), s.withheld.Load(), s.late.Load(), s.givenUp.Load(), s.accepted.Load(), s.duplicates.Load())
-	return append(found, a.auditSubscriptions()...)
 }

@@ -10,12 +10,15 @@ import (
 // subscriptions are so few that shuffled webhooks often swap two changes of one.
 const subscriptions = 5
 
-// subscriptionsDestination continues accountConfiguration. Its statement takes whatever it is given.
+const forwards promise = "a subscription never goes backwards, and ends at its newest version"
+
+// subscriptionsDestination continues stripeSource. Its statement takes whatever it is given.
 const subscriptionsDestination = `      subscriptions:
-        database: "{app}"
+        database: "{bank}"
         types: [customer.subscription.*]
         order_by: body.data.object.id
         version_by: body.data.object.revision
+        timeout: {timeout}
         retry: {first: 50ms, max: 200ms}
         sql: "INSERT INTO subscriptions VALUES (:id, :revision) ON CONFLICT (id) DO UPDATE SET revision = excluded.revision"
         params: {id: body.data.object.id, revision: body.data.object.revision}
@@ -37,25 +40,24 @@ func (s *stripeSender) changeSubscription(e *stripeEvent) {
 }
 
 // createSubscriptions makes the table, with a trigger that records each row that goes backwards.
-func (a *account) createSubscriptions() {
-	a.exec(a.app, `CREATE TABLE subscriptions (id text PRIMARY KEY, revision bigint NOT NULL); CREATE TABLE backwards (change text)`)
+func (r *rig) createSubscriptions() {
+	b := r.banks[0]
+	r.exec(b.db, `CREATE TABLE subscriptions (id text PRIMARY KEY, revision bigint NOT NULL); CREATE TABLE backwards (change text)`)
 	const (
 		trigger = `CREATE TRIGGER backwards AFTER UPDATE ON subscriptions FOR EACH ROW WHEN (new.revision <= old.revision) `
 		record  = `INSERT INTO backwards VALUES (new.id || ' from ' || old.revision || ' to ' || new.revision);`
 	)
-	if a.postgres {
-		a.exec(a.app, `CREATE FUNCTION record() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN `+record+` RETURN NULL; END $$; `+trigger+`EXECUTE FUNCTION record()`)
+	if b.isServer() {
+		r.exec(b.db, `CREATE FUNCTION record() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN `+record+` RETURN NULL; END $$; `+trigger+`EXECUTE FUNCTION record()`)
 	} else {
-		a.exec(a.app, trigger+`BEGIN `+record+` END`)
+		r.exec(b.db, trigger+`BEGIN `+record+` END`)
 	}
 }
 
-func (a *account) auditSubscriptions() (found []string) {
-	var falls int
-	var first string
-	if check(a.t, a.app.QueryRow(`SELECT count(*), coalesce(min(change), '') FROM backwards`).Scan(&falls, &first)); falls > 0 {
-		found = append(found, fmt.Sprintf("subscriptions went backwards %d times, such as %s", falls, first))
-	}
+func (a *audit) checkSubscriptions() {
+	db := a.banks[0].db
+	var change string
+	a.each(db, `SELECT change FROM backwards`, []any{&change}, func() { a.add(forwards, "%s", change) })
 	newest := map[string]int{}
 	for _, e := range a.stripe.events {
 		if s := e.subscription; s.ID != "" {
@@ -63,13 +65,13 @@ func (a *account) auditSubscriptions() (found []string) {
 		}
 	}
 	for id, want := range newest {
-		if got := a.count(a.app, `SELECT coalesce(max(revision), -1) FROM subscriptions WHERE id = '`+id+`'`); got != want {
-			found = append(found, fmt.Sprintf("%s ends at revision %d, and its newest is %d", id, got, want))
+		if got := a.count(db, `SELECT coalesce(max(revision), -1) FROM subscriptions WHERE id = '`+id+`'`); got != want {
+			a.add(forwards, "%s ends at revision %d, and its newest is %d", id, got, want)
 		}
 	}
-	skipped := a.count(a.store, `SELECT count(superseded_by) FROM semel_deliveries`)
-	if a.say("%d changes of subscriptions came after newer ones, and were skipped", skipped); skipped == 0 && found == nil {
-		a.t.Error("no change came out of order, so this run says nothing about versions")
-	}
-	return found
+	a.say("%d changes of subscriptions came after newer ones, and were skipped", a.superseded())
+}
+
+func (r *rig) superseded() int {
+	return r.count(r.store, `SELECT count(superseded_by) FROM semel_deliveries`)
 }

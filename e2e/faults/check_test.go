@@ -81,14 +81,13 @@ func (r *rig) audit() findings {
 	a.checkAnswers()
 	a.checkStore()
 	a.checkHeld()
-	for _, b := range a.banks {
-		a.checkBalances(b)
-	}
+	a.checkBalances()
 	if !a.strictness.enough() && !a.anyStrictness {
 		a.add(strict, "only %d of %d requests away from faults: a node is slow, or the machine overloaded", a.strictness.strict, a.strictness.quiet)
 	}
 	a.checkRequests()
 	a.checkReceipts()
+	a.checkAccount()
 	for _, steps := range a.steps {
 		a.checkOrder(steps)
 	}
@@ -172,7 +171,7 @@ func (a *audit) checkHeld() {
 	var id, reason string
 	var body sql.RawBytes
 	holds := make([]uint8, len(a.events))
-	a.each(a.store, `SELECT event_id, reason, body FROM semel_held`, []any{&id, &reason, &body}, func() {
+	a.each(a.store, `SELECT event_id, reason, body FROM semel_held WHERE source <> 'stripe'`, []any{&id, &reason, &body}, func() {
 		a.holds++
 		n := numberOf(id)
 		switch e := eventOf(n); {
@@ -190,21 +189,32 @@ func (a *audit) checkHeld() {
 	}
 }
 
-func (a *audit) checkBalances(b bank) {
-	type wallet struct{ balance, credits int64 }
-	var want, got [wallets]wallet
+type balances [wallets]struct{ balance, credits int64 }
+
+func (b *balances) credit(wallet int, amount int64) {
+	b[wallet].balance += amount
+	b[wallet].credits++
+}
+
+func (a *audit) checkBalances() {
+	var want balances
 	for n := range a.events {
 		if e := eventOf(n); e.kind == "credit" && a.events[n].acked {
-			want[e.wallet].balance += e.amount
-			want[e.wallet].credits++
+			want.credit(e.wallet, e.amount)
 		}
 	}
-	var id int
-	var w wallet
-	a.each(b.db, `SELECT id, balance, credits FROM wallets`, []any{&id, &w.balance, &w.credits}, func() { got[id] = w })
+	for _, b := range a.banks {
+		a.compareBalances(exact, b, "wallets", &want)
+	}
+}
+
+func (a *audit) compareBalances(p promise, b bank, table string, want *balances) {
+	var got balances
+	var id, balance, credits int64
+	a.each(b.db, `SELECT id, balance, credits FROM `+table, []any{&id, &balance, &credits}, func() { got[id].balance, got[id].credits = balance, credits })
 	for id := range wallets {
 		if got[id] != want[id] {
-			a.add(exact, "wallet %d in %s has %+v, want %+v", id, b.name, got[id], want[id])
+			a.add(p, "%d of %s in %s has %+v, want %+v", id, table, b.name, got[id], want[id])
 		}
 	}
 }

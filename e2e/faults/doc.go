@@ -23,6 +23,12 @@
 // a receipt. In PostgreSQL and MariaDB an application adds orders too. It rolls a
 // quarter back, keeps some open for up to 4 s, and on PostgreSQL waits for no flush.
 //
+// A stand-in for Stripe lists a few events a second, which catch-up reads. One webhook
+// in ten is withheld, and half of those events are listed late. The others are shuffled,
+// and given up after two tries. An event credits a customer, or changes a subscription
+// whose row is written with version_by. Package catchup checks the stand-ins with
+// Stripe's and GitHub's Go clients.
+//
 // Of a topology's first 15,000 events a fifth is bad, and after that one in 250: the
 // application answers 422 or 500, the wallet does not exist, the timestamp is stale,
 // or other bytes follow under the same ID.
@@ -54,6 +60,7 @@
 //     cut for 4 s, the primary is killed, the standby is promoted, and the old
 //     primary follows it.
 //   - A publication of all tables is created, and a node restarts.
+//   - Stripe's API refuses a request, breaks it off, or gives an empty page.
 //
 // # Checks
 //
@@ -68,6 +75,8 @@
 //   - Each wallet's balance and number of credits are exact.
 //   - Each credit and each committed order has a receipt under exactly one delivery
 //     key, and nothing else has any. Each writer's orders were accepted in order.
+//   - Each of Stripe's events is stored once, and each customer's balance is exact. Each
+//     subscription ends at its newest version. A trigger records any that goes backwards.
 //   - Every HTTP repeat has the same delivery key and a new attempt number, and
 //     follows a fault. No two deliveries share a delivery key.
 //   - No finished delivery changed its state or token. A trigger records any that does.
@@ -98,13 +107,8 @@
 //
 // # Catch-up
 //
-// "-run Withheld" is a scenario of its own, on one SQLite node and on three
-// PostgreSQL nodes, against a stand-in for Stripe. Every node is down for what the
-// store takes to be a day, and a failed commit and a crash cut the next pass short.
-// Then one webhook in ten is withheld, some events are listed late, and the other
-// webhooks are shuffled, while the nodes are stopped, killed and frozen and the API
-// fails. Each event must be stored once, and each balance exact. Each subscription's
-// row, written with version_by, must end at its newest version, and a trigger records
-// any that goes backwards. The scenario has mutants of its own. Package catchup
-// checks the stand-ins with Stripe's and GitHub's Go clients.
+// "-run Withheld" aims at catch-up alone, with 50 of Stripe's events a second, on one
+// SQLite node and on three PostgreSQL nodes. Every node is down for what the store
+// takes to be a day, and a failed commit and a crash cut the next pass short. Then all
+// nodes are stopped, killed and frozen in their passes. It has mutants of its own.
 package faults

@@ -17,7 +17,7 @@ import (
 
 var (
 	seed      = flag.Uint64("seed", 1, "decides the events and the order of faults")
-	minEvents = flag.Int("events", 5000, "send at least so many events: half to SQLite, and a quarter to each other topology")
+	minEvents = flag.Int("events", 5000, "send at least so many events: six in ten to sqlite, three to postgres and one to failover")
 	minFaults = flag.Int("faults", 0, "inject at least so many faults, shared so that the topologies take equally long; each kind comes once anyway")
 	onlyKinds = flag.String("kinds", "", "inject only the kinds of fault whose names match this regular expression")
 	program   = flag.String("program", "", "the absolute path of a semel binary to test in place of this checkout's")
@@ -47,7 +47,7 @@ func TestGuaranteesHoldThroughFaults(t *testing.T) {
 		matched = true
 		running.Go(func() {
 			t.Run(top.name, func(t *testing.T) {
-				for _, f := range start(t, top, *program).play(kinds, (*minEvents*top.quarters+3)/4, (*minFaults*top.pace+paces-1)/paces) {
+				for _, f := range start(t, top, *program).play(kinds, (*minEvents*top.tenths+9)/10, (*minFaults*top.pace+paces-1)/paces) {
 					t.Error(f)
 				}
 			})
@@ -76,6 +76,8 @@ func (r *rig) play(kinds []kind, events, faults int) findings {
 	stop := r.senders.start(r.t.Context(), rate, r.behind)
 	r.t.Cleanup(r.senders.running.Wait)
 	stopOrders := r.placeOrders()
+	// Each pass lists the last hour again, so more events would let none finish between faults.
+	stopStripe := r.stripe.start(max(100*time.Millisecond, time.Duration(faults)*time.Minute/time.Duration(r.pace*4000)))
 
 	// The order has a generator of its own, so that timing cannot change it.
 	order, injected, said := rand.New(rand.NewPCG(*seed, 0)), 0, time.Now()
@@ -103,6 +105,7 @@ func (r *rig) play(kinds []kind, events, faults int) findings {
 	}
 	stop()
 	stopOrders()
+	stopStripe()
 	r.settle()
 	return r.audit()
 }

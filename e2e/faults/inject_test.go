@@ -38,6 +38,7 @@ var (
 	cutSQL        = kind{"SQL destinations cut off after COMMIT", (*rig).cutSQL}
 	hangHTTP      = kind{"HTTP destinations hang", (*rig).hangHTTP}
 	hangSQL       = kind{"SQL destinations hang", (*rig).hangSQL}
+	failStripe    = kind{"Stripe's API fails", (*rig).failStripe}
 )
 
 // powerLoss starts the names of the kinds that need a disk.

@@ -86,7 +86,7 @@ func (r *rig) placeOrders() (stop func()) {
 	var writers sync.WaitGroup
 	for _, b := range r.banks {
 		for writer, open := range []time.Duration{time.Millisecond, 4 * lease} {
-			if !strings.Contains(b.location, "://") {
+			if !b.isServer() {
 				break
 			}
 			writers.Go(func() {

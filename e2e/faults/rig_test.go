@@ -51,6 +51,7 @@ type rig struct {
 	senders       *senders
 	receiver      receiver
 	outboxes      outboxes
+	stripe        *stripeSender
 	credited      atomic.Int64 // in the bank that is furthest behind
 }
 
@@ -70,29 +71,22 @@ func start(t *testing.T, top topology, program string) *rig {
 	testenv.Program(t, "prlimit")
 	testenv.Program(t, "pgrep")
 	top.build(r)
-	var rows []string
-	for id := range wallets {
-		rows = append(rows, fmt.Sprintf("(%d, 0, 0)", id))
-	}
 	for _, b := range r.banks {
-		r.exec(b.db, `CREATE TABLE wallets (id integer PRIMARY KEY, balance bigint NOT NULL, credits bigint NOT NULL)`)
-		r.exec(b.db, `INSERT INTO wallets VALUES `+strings.Join(rows, ", "))
+		r.createWallets(b, "wallets")
 	}
-
 	r.startOutboxes()
+	r.openAccount()
 	app := httptest.NewServer(&r.receiver)
 	t.Cleanup(app.Close)
-	var addrs []string
 	for _, n := range r.nodes {
-		n.addr = testenv.FreeAddr(t)
-		addrs = append(addrs, n.addr)
-		r.prepare(n, app.URL)
+		r.prepare(n, r.shopSource(app.URL)+r.outboxSources()+r.stripeSource(time.Second))
 		r.boot(n)
 	}
+	r.await("the first pass", `SELECT count(passed_at)`+stripeFeed)
 	r.exec(r.store, `CREATE TABLE changed (event bigint, destination text, was text, became text)`)
 	r.exec(r.store, top.watch)
 
-	r.senders, r.began = newSenders(addrs, &r.history), time.Now()
+	r.senders, r.began = newSenders(r.addrs(), &r.history), time.Now()
 	var watching sync.WaitGroup
 	watching.Go(func() { r.history.watchClock(t.Context()) })
 	t.Cleanup(watching.Wait)
@@ -105,7 +99,26 @@ func (r *rig) exec(db *sql.DB, query string) {
 	check(r.t, err)
 }
 
-// The source has no "id", so that another body under a known one is held.
+func (r *rig) createWallets(b bank, table string) {
+	var rows []string
+	for id := range wallets {
+		rows = append(rows, fmt.Sprintf("(%d, 0, 0)", id))
+	}
+	r.exec(b.db, `CREATE TABLE `+table+` (id integer PRIMARY KEY, balance bigint NOT NULL, credits bigint NOT NULL)`)
+	r.exec(b.db, `INSERT INTO `+table+` VALUES `+strings.Join(rows, ", "))
+}
+
+// addrs returns the nodes' addresses, which its first call chooses.
+func (r *rig) addrs() (addrs []string) {
+	for _, n := range r.nodes {
+		if n.addr == "" {
+			n.addr = testenv.FreeAddr(r.t)
+		}
+		addrs = append(addrs, n.addr)
+	}
+	return addrs
+}
+
 const configuration = `
 listen: {addr}
 admin: {listen: "off"}
@@ -120,29 +133,34 @@ x-sql: &sql
   concurrency: 8
   params: {amount: body.amount, wallet: body.wallet, key: key, body: body}
 x-credit: &credit {run: "UPDATE wallets SET balance = balance + :amount, credits = credits + 1 WHERE id = :wallet", expect_rows: 1}
-sources:
+sources:`
+
+// shopSource returns lines of YAML. It has no "id", so that another body under a known one is held.
+func (r *rig) shopSource(app string) string {
+	text := strings.NewReplacer("{secret}", secret, "{app}", app).Replace(`
   shop:
     provider: hmac
     secret: {secret}
     destinations:
       plain: {<<: *http, url: "{app}/plain", types: [note, credit, orphan, refused], concurrency: 128}
       ordered: {<<: *http, url: "{app}/ordered", types: [step], order_by: body.key}
-`
+`)
+	for _, b := range r.banks {
+		text += fmt.Sprintf("      %s: {<<: *sql, database: %q, sql: [%q, *credit]}\n", b.name, b.location, addReceipt(b))
+	}
+	return text
+}
 
 func (r *rig) configFile(n *node) string {
 	return filepath.Join(r.dir, fmt.Sprintf("node%d.yaml", n.n))
 }
 
 // prepare writes a node's configuration and opens its log.
-func (r *rig) prepare(n *node, app string) {
+func (r *rig) prepare(n *node, sources string) {
 	text := strings.NewReplacer(
-		"{addr}", n.addr, "{lease}", lease.String(), "{stores}", n.stores, "{secret}", secret,
-		"{app}", app, "{node}", fmt.Sprint(n.n), "{timeout}", fmt.Sprint(timeout.Milliseconds(), "ms"),
-	).Replace(configuration)
-	for _, b := range r.banks {
-		text += fmt.Sprintf("      %s: {<<: *sql, database: %q, sql: [%q, *credit]}\n", b.name, b.location, addReceipt(b))
-	}
-	text += r.outboxSources()
+		"{addr}", n.addr, "{lease}", lease.String(), "{stores}", n.stores,
+		"{node}", fmt.Sprint(n.n), "{timeout}", fmt.Sprint(timeout.Milliseconds(), "ms"),
+	).Replace(configuration + sources)
 	check(r.t, os.WriteFile(r.configFile(n), []byte(text), 0o600))
 
 	var err error
@@ -221,6 +239,7 @@ func (r *rig) settle() {
 	case <-time.After(90 * time.Second):
 		r.t.Fatal("with every fault over, the nodes still do not acknowledge events")
 	}
+	r.awaitWholePass()
 	for last, changed := -1, time.Now(); last != 0 && time.Since(changed) < 30*time.Second; time.Sleep(300 * time.Millisecond) {
 		left := r.rowsInOutboxes()
 		for _, spool := range r.spools {

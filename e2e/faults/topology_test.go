@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/semel/semel/internal/testenv"
 )
@@ -15,8 +16,8 @@ import (
 type topology struct {
 	name  string
 	build func(*rig)
-	// quarters is its share of the events, which gives all about the same work.
-	quarters int
+	// tenths is its share of the events, which gives all about the same work.
+	tenths int
 	// pace is about how many faults it gets through in a minute on a busy machine.
 	pace int
 	// watch makes the store record each change to a finished delivery in "changed".
@@ -26,18 +27,18 @@ type topology struct {
 
 var (
 	single = topology{
-		name: "sqlite", build: (*rig).buildSingle, quarters: 2, pace: 22, watch: watchSQLite,
-		kinds: []kind{kill, freeze, fullDisk, powerNode, hangHTTP, hangSQL, cutSQL, killMariaDB},
+		name: "sqlite", build: (*rig).buildSingle, tenths: 6, pace: 26, watch: watchSQLite,
+		kinds: []kind{kill, freeze, fullDisk, powerNode, hangHTTP, hangSQL, cutSQL, killMariaDB, failStripe},
 	}
 	cluster = topology{
-		name: "postgres", build: (*rig).buildCluster, quarters: 1, pace: 16, watch: watchPostgres,
+		name: "postgres", build: (*rig).buildCluster, tenths: 3, pace: 20, watch: watchPostgres,
 		kinds: []kind{
 			kill, freeze, stopPostgres, killSpooling, fullSpool, stopDraining, fullPostgres, powerPostgres, powerSpools,
-			flushRedis, stallRedis, cutStore, cutSQL, hangHTTP, hangSQL,
+			flushRedis, stallRedis, cutStore, cutSQL, hangHTTP, hangSQL, failStripe,
 		},
 	}
 	replicated = topology{
-		name: "failover", build: (*rig).buildReplicated, quarters: 1, pace: 4, watch: watchPostgres,
+		name: "failover", build: (*rig).buildReplicated, tenths: 1, pace: 8, watch: watchPostgres,
 		kinds: []kind{silentStore, severedStore, silentBank, severedBank, publish},
 	}
 )
@@ -61,6 +62,8 @@ type bank struct {
 	db             *sql.DB
 	relay          *relay // or nil
 }
+
+func (b bank) isServer() bool { return strings.Contains(b.location, "://") }
 
 func (r *rig) buildSingle() {
 	r.makeNodesDisk()
