@@ -16,8 +16,8 @@
 //
 // Senders sign their events, shuffle them, send some several times at once and
 // some again later, and retry after a 503 or no answer. About one event in ten
-// goes to an ordered HTTP destination, and the others to a plain one. One in ten
-// is also a credit to a wallet in each SQL destination.
+// goes to an ordered HTTP destination, and the others to a plain one. One in ten,
+// and after the first 15,000 one in twenty, is also a credit to a wallet in each SQL destination.
 //
 // Each credit adds a row to its database's outbox, which is delivered over HTTP as
 // a receipt. In PostgreSQL and MariaDB an application adds orders too. It rolls a

@@ -62,7 +62,10 @@ func eventOf(n int) event {
 	}
 	among := 100
 	if n > denselyBad {
-		among *= thinning
+		// A SQLite bank flushes each credit by itself, which would set a long run's pace.
+		if among *= thinning; e.kind == "credit" && n%4 < 2 {
+			e.kind = "note"
+		}
 	}
 	switch bad := dice.IntN(among); {
 	case bad < 1:
