@@ -69,6 +69,19 @@ func TestLocksThroughSentinel(t *testing.T) {
 	lockSuite(t, "redis+sentinel://"+sentinel.Addr+"?master_name=main")
 }
 
+func TestUnknownMasterIsNoMissingKey(t *testing.T) {
+	t.Parallel()
+	sentinel := testenv.StartRedis(t, "sentinel monitor main 127.0.0.1 "+testenv.StartRedis(t).Port()+" 1")
+	s := openLockStore(t, "redis+sentinel://"+sentinel.Addr+"?master_name=mian")
+	_, recallErr := s.Recall(t.Context(), []string{"key"})
+	_, lockErr := s.AcquireLock(t.Context(), "key", "owner", time.Second)
+	for _, err := range []error{recallErr, lockErr} {
+		if err == nil || !strings.Contains(err.Error(), `master named "mian"`) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestLocksOnCluster(t *testing.T) {
 	t.Parallel()
 	url := testenv.StartRedisCluster(t)

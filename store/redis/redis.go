@@ -70,7 +70,9 @@ func newClient(location string) (goredis.UniversalClient, error) {
 			return nil, errors.New("a Sentinel URL needs ?master_name=NAME")
 		}
 		o.ContextTimeoutEnabled, o.DialerRetries = true, 1
-		return goredis.NewFailoverClient(o), nil
+		client := goredis.NewFailoverClient(o)
+		client.AddHook(masterName(o.MasterName))
+		return client, nil
 	case "cluster":
 		o, err := goredis.ParseClusterURL(location)
 		if err != nil {
