@@ -14,6 +14,7 @@ import (
 	"github.com/semel/semel/guard"
 	"github.com/semel/semel/internal/testenv"
 	"github.com/semel/semel/lock"
+	"github.com/semel/semel/outbox"
 	"github.com/semel/semel/store/postgres"
 )
 
@@ -110,4 +111,42 @@ func TestEachTenantKeepsItsOwnMarkersAndFences(t *testing.T) {
 			}))(t)
 		}
 	})
+}
+
+// One connection creates semel's tables and then keeps the file busy. Another, which read
+// the schema before, is told by SQLite that there are no such tables.
+func TestNewTablesInABusySQLiteFileAreNotMissing(t *testing.T) {
+	for _, table := range []string{"semel_markers", "semel_fences", "semel_outbox"} {
+		t.Run(table, func(t *testing.T) {
+			ctx, path := t.Context(), testenv.SQLite(t)
+			creator, behind := testenv.Open(t, "sqlite", path), testenv.Open(t, "sqlite", path)
+			behind.SetMaxOpenConns(1)
+			must(behind.Exec(`CREATE TABLE wallets (id INT)`))(t)
+			ledger, fence := must(semel.Open(ctx, creator))(t), must(lock.OpenFence(ctx, creator))(t)
+			must(0, outbox.Create(ctx, creator))(t)
+			writer := must(creator.Conn(ctx))(t)
+			defer writer.Close()
+			must(writer.ExecContext(ctx, `BEGIN EXCLUSIVE`))(t)
+
+			tries := 0
+			must(0, guard.Tx(ctx, behind, func(tx *sql.Tx) (err error) {
+				if tries++; tries == 2 {
+					must(writer.ExecContext(ctx, `COMMIT`))(t)
+				}
+				switch table {
+				case "semel_markers":
+					_, err = ledger.Claim(ctx, tx, "key")
+				case "semel_fences":
+					err = fence.Check(ctx, tx, "report", 7)
+				default:
+					err = outbox.Add(ctx, tx, outbox.Event{Source: "app", Type: "paid", Body: []byte("{}")})
+				}
+				return err
+			}))(t)
+			var rows int
+			if must(0, behind.QueryRow(`SELECT count(*) FROM `+table).Scan(&rows))(t); rows != 1 || tries != 2 {
+				t.Errorf("%d rows after %d tries", rows, tries)
+			}
+		})
+	}
 }

@@ -34,7 +34,7 @@ func OpenFence(ctx context.Context, db *sql.DB) (*Fence, error) {
 			}
 			_, err = db.ExecContext(ctx, look)
 		}
-		return err
+		return dialect.Recheck(ctx, db, err)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the fence: %w", err)
@@ -62,6 +62,6 @@ func (f *Fence) Check(ctx context.Context, tx *sql.Tx, resource string, token To
 		default:
 			err = tx.QueryRowContext(ctx, fence.PostgresRaise, key, n).Scan(&highest)
 		}
-		return highest, err
+		return highest, dialect.Recheck(ctx, tx, err)
 	})
 }

@@ -40,7 +40,7 @@ func Add(ctx context.Context, tx *sql.Tx, e Event) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("semel: add to the outbox: %w", dialect.Cause(ctx, err))
+		return fmt.Errorf("semel: add to the outbox: %w", dialect.Recheck(ctx, tx, err))
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ func queryRow(ctx context.Context, db DB, query string, dest any) error {
 
 // A Session is a *sql.Tx, a *sql.Conn or a *sql.DB.
 type Session interface {
+	dialect.Querier
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
@@ -37,7 +38,7 @@ type session struct{ Session }
 func (s session) Exec(ctx context.Context, query string, args ...any) (int64, error) {
 	result, err := s.ExecContext(ctx, query, args...)
 	if err != nil {
-		return 0, dialect.Cause(ctx, err)
+		return 0, dialect.Recheck(ctx, s, err)
 	}
 	return result.RowsAffected()
 }
@@ -45,7 +46,7 @@ func (s session) Exec(ctx context.Context, query string, args ...any) (int64, er
 func (s session) Query(ctx context.Context, row func(scan func(...any) error) error, query string, args ...any) error {
 	rows, err := s.QueryContext(ctx, query, args...)
 	if err != nil {
-		return dialect.Cause(ctx, err)
+		return dialect.Recheck(ctx, s, err)
 	}
 	defer rows.Close()
 	for rows.Next() {

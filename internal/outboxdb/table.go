@@ -178,7 +178,7 @@ func (t *Table) on(ctx context.Context, use func(*sql.Conn) error) error {
 func (t *Table) exec(ctx context.Context, query string, args ...any) error {
 	return t.on(ctx, func(conn *sql.Conn) error {
 		_, err := conn.ExecContext(ctx, query, args...)
-		return err
+		return dialect.Recheck(ctx, conn, err)
 	})
 }
 
