@@ -56,7 +56,7 @@ func compileBuilder(expression string, form bool) (Builder, error) {
 		variables := body.variables(d.Event, reader)
 		variables["key"] = d.Key
 		var w writer
-		result, _, err := program.Eval(variables)
+		result, err := eval(program, variables)
 		if failed, ok := errors.AsType[*types.Err](err); ok {
 			err = at(tree.NativeRep().SourceInfo().GetStartLocation(failed.NodeID()), err)
 		} else if err == nil && form {

@@ -108,6 +108,7 @@ func TestBuilderSaysWhatIsWrongAndWhere(t *testing.T) {
 	}{
 		{CompileJSON, `{amount: body.a}`, `{}`, "refused: at character 2: undeclared reference to 'amount': the variables are body, header, type, id and key"},
 		{CompileJSON, "{\"a\": 1,\n \"b\": body.amount}", `{}`, "failed: at character 11 of its line 2: no such key: amount"},
+		{CompileJSON, `body.amount * 100`, `{"amount": "2.50"}`, "failed: at character 13: a value has the wrong type"},
 		{CompileJSON, `body.big + 1`, priced, "does not fit in 64 bits"},
 		{CompileJSON, `body.price / 0.0`, priced, "+Inf is no number"},
 		{CompileJSON, `{1: 2}`, `{}`, "a key of type int"},

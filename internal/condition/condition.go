@@ -132,9 +132,18 @@ func (d *document) variables(e inbox.Event, reader *content.Body) map[string]any
 	}
 }
 
+// eval explains the error by which CEL says that an operator does not take a value's type.
+func eval(program cel.Program, variables map[string]any) (ref.Val, error) {
+	result, _, err := program.Eval(variables)
+	if err != nil && strings.HasPrefix(err.Error(), "no such overload") {
+		err = fmt.Errorf("a value has the wrong type (%w): a number that is sent as a string needs double(…), and so does an integer in arithmetic with a double", err)
+	}
+	return result, err
+}
+
 func evaluate(program cel.Program, e inbox.Event, reader *content.Body) (bool, error) {
 	var body document
-	result, _, err := program.Eval(body.variables(e, reader))
+	result, err := eval(program, body.variables(e, reader))
 	if body.exceeded != nil {
 		return false, body.exceeded
 	}

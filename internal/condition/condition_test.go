@@ -70,6 +70,7 @@ func TestFailureIsAnErrorAndNotFalse(t *testing.T) {
 	for _, c := range []struct{ expression, body, want string }{
 		{`body.data.refund > 0`, sample, "no such key"},
 		{`body.data.amount`, sample, "not true or false"},
+		{`body.amount >= 100`, `{"amount": "200"}`, "sent as a string needs double"},
 		{`body.huge == 0`, sample, "64 bits"},
 		{`body.a == 1`, "%zz", "nor a form"},
 		{`has(body.a)`, `{"a": 1`, "nor a form"},

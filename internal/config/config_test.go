@@ -280,6 +280,15 @@ func TestIDsKeptForLessThanTheRetriesGetAWarning(t *testing.T) {
 	}
 }
 
+func TestShortSignSecretGetsAWarning(t *testing.T) {
+	for secret, want := range map[string]int{"hunter2": 1, "whsec_" + strings.Repeat("a", 28): 1, "whsec_" + strings.Repeat("a", 32): 0} {
+		inEmptyDir(t, DefaultFile, "sources: {a: {provider: none, forward: 'https://a', sign_secret: "+secret+"}}")
+		if got := strings.Join(mustLoad(t, Given{}).Warnings, "\n"); strings.Count(got, "under 24 bytes") != want || strings.Contains(got, secret) {
+			t.Errorf("%s: got %q", secret, got)
+		}
+	}
+}
+
 func TestEachProvidersOwnToleranceBoundsRetention(t *testing.T) {
 	for provider, want := range map[string]string{"linear": "for 1m,", "zoom": "for 2h,", "mailgun": "for 12h,", "github": "<nil>"} {
 		inEmptyDir(t, DefaultFile, "retention: {ids: 1s}\nsources: {a: {secret: s, provider: "+provider+"}}")

@@ -12,6 +12,9 @@ import (
 // Keys are the settings beside url.
 var Keys = []string{"request", "headers", "sign_secret", "sign_with_first_secret", "tls", "oauth2"}
 
+// shortestSignSecret is the length in base64 of 24 bytes, the least that Standard Webhooks asks for.
+const shortestSignSecret = 32
+
 // Read makes a destination from its settings.
 func Read(s env.Settings) *HTTP {
 	h := &HTTP{URL: s.Main.URL(), Header: http.Header{}, Verifier: s.Verifier}
@@ -26,7 +29,11 @@ func Read(s env.Settings) *HTTP {
 	before := s.Failures()
 	var secrets []string
 	for _, item := range s.Get("sign_secret").Each() {
-		secrets = append(secrets, item.Secret())
+		secret := item.Secret()
+		if n := len(strings.TrimPrefix(secret, "whsec_")); n > 0 && n < shortestSignSecret {
+			item.Warn("this is read as base64, and gives a key of under 24 bytes: make one with echo whsec_$(openssl rand -base64 32)")
+		}
+		secrets = append(secrets, secret)
 	}
 	if secrets != nil && s.Failures() == before {
 		err := h.signWith(secrets)
