@@ -44,6 +44,7 @@ func FuzzPart(f *testing.F) {
 			f.Add(part, body)
 		}
 	}
+	f.Add("body.\xc9", "\x88") // two halves of one character
 	f.Fuzz(func(t *testing.T, text, body string) {
 		p, err := webhook.ParsePart(text)
 		if err != nil {
@@ -56,7 +57,7 @@ func FuzzPart(f *testing.F) {
 		} else if json.Unmarshal([]byte(raw), &decoded) == nil && utf8.ValidString(raw+value) && decoded != value && !strings.Contains(decoded, "\uFFFD") && !strings.Contains(body, "charset") {
 			t.Errorf("%s reads as %q, not %q", raw, value, decoded)
 		}
-		if key, ok := strings.CutPrefix(text, "body."); ok && !strings.Contains(key, ".") && utf8.ValidString(key+body) {
+		if key, ok := strings.CutPrefix(text, "body."); ok && !strings.Contains(key, ".") && utf8.ValidString(key) && utf8.ValidString(body) {
 			doc := must(json.Marshal(map[string]string{key: body, key + "x": "other"}))
 			if got, _ := p.Text(nil, doc); got != body {
 				t.Errorf("%s of %s is %q", text, doc, got)
