@@ -39,7 +39,8 @@ number, {{round}} is the round's, and {{uuid}} is new for each request.
 
 Each --expect is checked in every round, and the exit status is 1 if one fails:
   2xx<=1, 409=49     answers with that status; also != < > >=
-  body:accepted=1    answers whose body contains the text
+  body:accepted=1    answers whose body contains the text; write 'body:<b> =1'
+                     where the text ends in <, >, = or !
   bodies=1           different bodies among the 2xx answers
   err=0              requests with no answer; implied by any other expectation`,
 		Example: `  semel race localhost:3000/coupons/SPRING/redeem -X POST --expect '2xx<=1'

@@ -63,7 +63,15 @@ func (e Expectation) Check(answers []Answer) Verdict {
 	if e.operator == "!=" {
 		ok = got != e.limit
 	}
-	return Verdict{Expect: e.subject + e.operator + strconv.Itoa(e.limit), Got: got, OK: ok}
+	return Verdict{Expect: e.text(), Got: got, OK: ok}
+}
+
+func (e Expectation) text() string {
+	subject := e.subject
+	if e.operator == "=" && strings.ContainsAny(subject[len(subject)-1:], "<>=!") {
+		subject += " " // or its end would read as part of the operator
+	}
+	return subject + e.operator + strconv.Itoa(e.limit)
 }
 
 func (e Expectation) count(answers []Answer) int {
