@@ -65,12 +65,19 @@ type audit struct {
 	findings
 	events   []sent
 	requests []request
-	outcomes map[[2]int32]string // by event and attempt, in the store, of HTTP deliveries with several
+	attempts map[[2]int32]attemptRecord // by event and attempt, in the store, of HTTP deliveries with several
 	steps    [orderKeys][]step
 	holds    int
 	repeats  map[string]int // by cause
 	late     int            // requests that outlasted the attempt that finished their delivery
 }
+
+type attemptRecord struct {
+	outcome string
+	took    time.Duration
+}
+
+func (r attemptRecord) String() string { return fmt.Sprintf("%q after %v", r.outcome, r.took) }
 
 func (r *rig) audit() findings {
 	r.receiver.mu.Lock()
@@ -159,12 +166,13 @@ func (a *audit) checkStore() {
 		[]any{&id, &destination, &was, &became}, func() { a.add(final, "%s to %s was %s and became %s", id, destination, was, became) })
 
 	var attempt int32
-	a.outcomes = map[[2]int32]string{}
+	var record attemptRecord
+	a.attempts = map[[2]int32]attemptRecord{}
 	a.each(a.store, `
-		SELECT event_id, attempt, outcome
+		SELECT event_id, attempt, outcome, micros * 1000
 		FROM semel_deliveries JOIN semel_attempts USING (event, destination, replay) JOIN semel_events ON seq = event
 		WHERE token > 1 AND destination IN ('plain', 'ordered')`,
-		[]any{&id, &attempt, &became}, func() { a.outcomes[[2]int32{int32(numberOf(id)), attempt}] = became })
+		[]any{&id, &attempt, &record.outcome, &record.took}, func() { a.attempts[[2]int32{int32(numberOf(id)), attempt}] = record })
 }
 
 func (a *audit) checkHeld() {
@@ -257,8 +265,11 @@ func (a *audit) checkDelivery(n int, requests []request) {
 	if !last.succeeded && !refused {
 		a.add(delivered, "e%d was given up after %v", n, last)
 	}
-	for _, q := range requests {
-		if outcome := a.outcomes[[2]int32{q.event, q.attempt}]; !refused && last.attempt > 1 && (outcome == "" || (outcome == "done") != (q == last)) {
+	for i, q := range requests {
+		record := a.attempts[[2]int32{q.event, q.attempt}]
+		// The attempt's clock starts just after its timeout does.
+		requests[i].timedOut = record.outcome == "failed" && record.took > timeout-slow/10
+		if outcome := record.outcome; !refused && last.attempt > 1 && (outcome == "" || (outcome == "done") != (q == last)) {
 			a.add(fenced, "e%d: %v, of %d, is recorded as %q", n, q, last.attempt, outcome)
 		}
 	}
@@ -275,7 +286,8 @@ func (a *audit) checkDelivery(n int, requests []request) {
 		if cause := a.history.explain(earlier, next); cause != "" && next.attempt != earlier.attempt {
 			a.repeats[cause]++
 		} else {
-			a.add(explained, "e%d: %v was followed by %v; around then: %v", n, earlier, next, a.history.near(earlier.arrived))
+			a.add(explained, "e%d: %v, recorded as %v, was followed by %v; around then: %v",
+				n, earlier, a.attempts[[2]int32{earlier.event, earlier.attempt}], next, a.history.near(earlier.arrived))
 		}
 	}
 	if e := eventOf(n); e.destination() == ordered {

@@ -89,8 +89,9 @@
 //
 // A repeat is excused only if the receiver refused the earlier attempt without
 // Retry-After or held it until its timeout, or a fault struck the node that made it
-// within half a lease. An outage lasts until every node accepts events again.
-// Faults of Redis and of SQL destinations excuse nothing.
+// within half a lease. Where a held request arrived late, the store's record of the
+// attempt must show the whole timeout. An outage lasts until every node accepts
+// events again. Faults of Redis and of SQL destinations excuse nothing.
 //
 // An overloaded machine can lose a 1 s lease too. So a stall also excuses a repeat:
 // a node takes 400 ms to answer a sender although no fault struck it, or the

@@ -22,6 +22,7 @@ const (
 
 	everyNode = -1
 	stall     = "a stall of the machine"
+	lateHang  = "a hanging destination that was reached late"
 )
 
 // A window is a time in which a node may have lost leases or results.
@@ -97,6 +98,10 @@ func (h *history) explain(earlier, next request) string {
 	}
 	if earlier.hung && min(earlier.ended, next.arrived)-earlier.arrived > timeout-slow {
 		return "a hanging destination"
+	}
+	// The timeout starts before the request is sent, which on a busy machine can be long before it arrives.
+	if earlier.hung && earlier.timedOut && next.arrived > earlier.ended-slow {
+		return lateHang
 	}
 	strikes := func(w window) bool {
 		return w.from <= min(earlier.ended+reach, next.arrived) && earlier.arrived-reach <= w.to &&
@@ -184,7 +189,10 @@ func TestRepeatNeedsAFaultThatStruckTheEarlierAttempt(t *testing.T) {
 		"in an outage":            {request{node: 2, arrived: 21 * s, ended: 21 * s}, 23 * s, "outage"},
 		"in another node's stall": {request{node: 2, arrived: 30 * s, ended: 30 * s}, 32 * s, stall},
 		"timed out":               {request{hung: true, arrived: s, ended: s + timeout}, 3 * s, "a hanging destination"},
-		"lease not renewed":       {request{hung: true, arrived: s, ended: s + timeout}, s + lease, ""},
+		"arrived late, timed out": {request{hung: true, timedOut: true, arrived: s + 265*ms, ended: s + timeout}, 3 * s, lateHang},
+		"given up early":          {request{hung: true, arrived: s, ended: s + timeout - 265*ms}, 3 * s, ""},
+		"timed out, never held":   {request{timedOut: true, arrived: s, ended: s}, 3 * s, ""},
+		"lease not renewed":       {request{hung: true, timedOut: true, arrived: s, ended: s + timeout}, s + lease, ""},
 		"held, answered in time":  {request{hung: true, succeeded: true, arrived: s, ended: s + 100*ms}, 3 * s, ""},
 	} {
 		if got := h.explain(c.earlier, request{arrived: c.next}); got != c.want {
