@@ -37,7 +37,7 @@ func FuzzFile(f *testing.F) {
 
 // Whatever stands where a long list of sources is cut, the pieces give the tree of the whole.
 func FuzzPieces(f *testing.F) {
-	for _, text := range []string{"  a: &a {b: c}\n  d: *a", "  a:\n    b: |\n      c: d\n  # e\n  f: g", "  s0: {}\n  b: c", "  a: b\n  c: d\nlisten: 1\nx-a:"} {
+	for _, text := range []string{"  a: &a {b: c}\n  d: *a", "  a:\n    b: |\n      c: d\n  # e\n  f: g", "  s0: {}\n  b: c", "  a: b\n  c: d\nlisten: 1\nx-a:", "  0: |\n  :"} {
 		f.Add(text)
 	}
 	head := "sources:\n"

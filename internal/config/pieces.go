@@ -21,11 +21,17 @@ func parseInPieces(tokens token.Tokens) *ast.File {
 	var earlier []*ast.MappingValueNode
 	first := starts[0]
 	for ; len(starts) > sourcesPerPiece; starts = starts[sourcesPerPiece:] {
-		piece, err := parser.Parse(slices.Clone(tokens[starts[0]:starts[sourcesPerPiece]]), 0)
-		if err != nil || len(piece.Docs) != 1 || pairs(piece.Docs[0].Body) == nil {
+		// A piece also has the next one's first key and colon, to show that the cut is between two sources.
+		cut := starts[sourcesPerPiece]
+		piece, err := parser.Parse(slices.Clone(tokens[starts[0]:cut+2]), 0)
+		if err != nil || len(piece.Docs) != 1 {
 			return nil
 		}
-		earlier = append(earlier, pairs(piece.Docs[0].Body)...)
+		sources := pairs(piece.Docs[0].Body)
+		if len(sources) == 0 || sources[len(sources)-1].Key.GetToken() != tokens[cut] {
+			return nil
+		}
+		earlier = append(earlier, sources[:len(sources)-1]...)
 	}
 	// The last piece stays in the file, and the others are put back before it.
 	file, err := parser.Parse(slices.Concat(tokens[:first], tokens[starts[0]:]), 0)
