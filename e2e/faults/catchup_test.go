@@ -50,10 +50,10 @@ var catchUpMutants = map[string][]substitution{
 // Without -mutants this only makes sure that each substitution still applies.
 func TestCatchUpMutantsAreCaught(t *testing.T) {
 	for name, mutation := range catchUpMutants {
+		if mutate(t, mutation); !*runMutants {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
-			if mutate(t, mutation); !*runMutants {
-				return
-			}
 			if found := startAccount(t, buildMutant(t, mutation), testenv.SQLite).play(); len(found) > 0 {
 				t.Log("caught:", found)
 			} else {

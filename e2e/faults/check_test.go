@@ -79,6 +79,11 @@ type attemptRecord struct {
 
 func (r attemptRecord) String() string { return fmt.Sprintf("%q after %v", r.outcome, r.took) }
 
+// timedOut allows for the attempt's clock, which starts just after its timeout does.
+func (r attemptRecord) timedOut() bool { return r.outcome == "failed" && r.took > timeout-slow/10 }
+
+func (a *audit) recordOf(q request) attemptRecord { return a.attempts[[2]int32{q.event, q.attempt}] }
+
 func (r *rig) audit() findings {
 	r.receiver.mu.Lock()
 	defer r.receiver.mu.Unlock()
@@ -265,11 +270,8 @@ func (a *audit) checkDelivery(n int, requests []request) {
 	if !last.succeeded && !refused {
 		a.add(delivered, "e%d was given up after %v", n, last)
 	}
-	for i, q := range requests {
-		record := a.attempts[[2]int32{q.event, q.attempt}]
-		// The attempt's clock starts just after its timeout does.
-		requests[i].timedOut = record.outcome == "failed" && record.took > timeout-slow/10
-		if outcome := record.outcome; !refused && last.attempt > 1 && (outcome == "" || (outcome == "done") != (q == last)) {
+	for _, q := range requests {
+		if outcome := a.recordOf(q).outcome; !refused && last.attempt > 1 && (outcome == "" || (outcome == "done") != (q == last)) {
 			a.add(fenced, "e%d: %v, of %d, is recorded as %q", n, q, last.attempt, outcome)
 		}
 	}
@@ -283,11 +285,11 @@ func (a *audit) checkDelivery(n int, requests []request) {
 			a.add(sameKey, "e%d changed its key after %v", n, earlier)
 		}
 		// No fault allows one attempt to be sent twice.
-		if cause := a.history.explain(earlier, next); cause != "" && next.attempt != earlier.attempt {
+		if cause := a.history.explain(earlier, a.recordOf(earlier), next); cause != "" && next.attempt != earlier.attempt {
 			a.repeats[cause]++
 		} else {
 			a.add(explained, "e%d: %v, recorded as %v, was followed by %v; around then: %v",
-				n, earlier, a.attempts[[2]int32{earlier.event, earlier.attempt}], next, a.history.near(earlier.arrived))
+				n, earlier, a.recordOf(earlier), next, a.history.near(earlier.arrived))
 		}
 	}
 	if e := eventOf(n); e.destination() == ordered {

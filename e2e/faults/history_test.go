@@ -91,8 +91,8 @@ func (h *history) watchClock(ctx context.Context) {
 }
 
 // explain returns why next may follow earlier, an attempt of the same delivery
-// with a lower number, or "" if it may not.
-func (h *history) explain(earlier, next request) string {
+// with a lower number, or "" if it may not. The record is the store's, of earlier.
+func (h *history) explain(earlier request, record attemptRecord, next request) string {
 	if earlier.retryNow {
 		return "a refusal"
 	}
@@ -100,7 +100,7 @@ func (h *history) explain(earlier, next request) string {
 		return "a hanging destination"
 	}
 	// The timeout starts before the request is sent, which on a busy machine can be long before it arrives.
-	if earlier.hung && earlier.timedOut && next.arrived > earlier.ended-slow {
+	if earlier.hung && record.timedOut() && next.arrived > earlier.ended-slow {
 		return lateHang
 	}
 	strikes := func(w window) bool {
@@ -141,7 +141,7 @@ func (h *history) strictness(requests []request) (s strictness) {
 	step := 1 + len(requests)/10_000
 	for i := 0; i < len(requests); i += step {
 		if q := requests[i]; q.succeeded {
-			switch h.explain(q, request{arrived: q.ended + lease}) {
+			switch h.explain(q, attemptRecord{}, request{arrived: q.ended + lease}) {
 			case "":
 				s.strict += step
 				s.quiet += step
@@ -176,26 +176,28 @@ func TestRepeatNeedsAFaultThatStruckTheEarlierAttempt(t *testing.T) {
 	const s, ms = time.Second, time.Millisecond
 	h := &history{faults: []window{{"kill", 1, 10 * s, 10 * s}, {"outage", everyNode, 20 * s, 22 * s}}}
 	h.stalls = []window{{stall, 1, 10 * s, 10*s + 400*ms}, {stall, 1, 30 * s, 31 * s}}
+	lost, timedOut := attemptRecord{outcome: "lost"}, attemptRecord{"failed", timeout}
 	for name, c := range map[string]struct {
 		earlier request
+		record  attemptRecord
 		next    time.Duration
 		want    string
 	}{
-		"in flight":               {request{node: 1, arrived: 10*s - ms, ended: 10*s + ms}, 11 * s, "kill"},
-		"on another node":         {request{node: 2, arrived: 10*s - ms, ended: 10*s + ms}, 11 * s, ""},
-		"done well before":        {request{node: 1, arrived: 9 * s, ended: 9 * s}, 11 * s, ""},
-		"begun well after":        {request{node: 1, arrived: 11 * s, ended: 11 * s}, 21 * s, ""},
-		"repeated before":         {request{node: 1, arrived: 10*s - 9*ms, ended: 10*s - 8*ms}, 10*s - ms, ""},
-		"in an outage":            {request{node: 2, arrived: 21 * s, ended: 21 * s}, 23 * s, "outage"},
-		"in another node's stall": {request{node: 2, arrived: 30 * s, ended: 30 * s}, 32 * s, stall},
-		"timed out":               {request{hung: true, arrived: s, ended: s + timeout}, 3 * s, "a hanging destination"},
-		"arrived late, timed out": {request{hung: true, timedOut: true, arrived: s + 265*ms, ended: s + timeout}, 3 * s, lateHang},
-		"given up early":          {request{hung: true, arrived: s, ended: s + timeout - 265*ms}, 3 * s, ""},
-		"timed out, never held":   {request{timedOut: true, arrived: s, ended: s}, 3 * s, ""},
-		"lease not renewed":       {request{hung: true, timedOut: true, arrived: s, ended: s + timeout}, s + lease, ""},
-		"held, answered in time":  {request{hung: true, succeeded: true, arrived: s, ended: s + 100*ms}, 3 * s, ""},
+		"in flight":               {request{node: 1, arrived: 10*s - ms, ended: 10*s + ms}, lost, 11 * s, "kill"},
+		"on another node":         {request{node: 2, arrived: 10*s - ms, ended: 10*s + ms}, lost, 11 * s, ""},
+		"done well before":        {request{node: 1, arrived: 9 * s, ended: 9 * s}, lost, 11 * s, ""},
+		"begun well after":        {request{node: 1, arrived: 11 * s, ended: 11 * s}, lost, 21 * s, ""},
+		"repeated before":         {request{node: 1, arrived: 10*s - 9*ms, ended: 10*s - 8*ms}, lost, 10*s - ms, ""},
+		"in an outage":            {request{node: 2, arrived: 21 * s, ended: 21 * s}, lost, 23 * s, "outage"},
+		"in another node's stall": {request{node: 2, arrived: 30 * s, ended: 30 * s}, lost, 32 * s, stall},
+		"timed out":               {request{hung: true, arrived: s, ended: s + timeout}, lost, 3 * s, "a hanging destination"},
+		"arrived late, timed out": {request{hung: true, arrived: s + 265*ms, ended: s + timeout}, timedOut, 3 * s, lateHang},
+		"given up early":          {request{hung: true, arrived: s, ended: s + timeout - 265*ms}, attemptRecord{"failed", timeout - 265*ms}, 3 * s, ""},
+		"timed out, never held":   {request{arrived: s, ended: s}, timedOut, 3 * s, ""},
+		"lease not renewed":       {request{hung: true, arrived: s, ended: s + timeout}, timedOut, s + lease, ""},
+		"held, answered in time":  {request{hung: true, succeeded: true, arrived: s, ended: s + 100*ms}, lost, 3 * s, ""},
 	} {
-		if got := h.explain(c.earlier, request{arrived: c.next}); got != c.want {
+		if got := h.explain(c.earlier, c.record, request{arrived: c.next}); got != c.want {
 			t.Errorf("%s: explained by %q, want %q", name, got, c.want)
 		}
 	}

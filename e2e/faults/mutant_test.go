@@ -128,10 +128,10 @@ var mutants = []struct {
 // Without -mutants this only makes sure that each substitution still applies.
 func TestMutantsAreCaught(t *testing.T) {
 	for _, m := range mutants {
+		if mutate(t, m.mutation); !*runMutants {
+			continue
+		}
 		t.Run(m.name, func(t *testing.T) {
-			if mutate(t, m.mutation); !*runMutants {
-				return
-			}
 			program, caught, leftOut := buildMutant(t, m.mutation), false, false
 			// Most are caught by one fault of each kind. Later tries have more.
 			for faults := 1; faults <= 8 && !caught && !leftOut; faults *= 2 {

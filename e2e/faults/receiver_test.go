@@ -21,7 +21,6 @@ type request struct {
 	node           int8
 	hung           bool // the receiver held it on purpose
 	succeeded      bool // it was answered 200
-	timedOut       bool // the store says that it failed after its whole timeout; set by the audit
 	retryNow       bool // it was refused, with no Retry-After
 	wrong          bool // it has other bytes than were sent, no key, or the wrong destination
 }

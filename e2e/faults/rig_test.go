@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -168,11 +169,16 @@ func (r *rig) prepare(n *node, sources string) {
 	check(r.t, err)
 	r.t.Cleanup(func() {
 		n.log.Close()
-		if log, _ := os.ReadFile(n.log.Name()); r.t.Failed() {
-			r.t.Logf("node %d ended its log with:\n%s", n.n, log[max(0, len(log)-1500):])
+		if r.t.Failed() {
+			log, _ := os.ReadFile(n.log.Name())
+			log = attempted.ReplaceAll(log, nil)
+			r.t.Logf("failed attempts aside, node %d ended its log with:\n%s", n.n, log[max(0, len(log)-800):])
 		}
 	})
 }
+
+// attempted matches the lines that bad events fill a log with.
+var attempted = regexp.MustCompile(`(?m)^.*"msg":"attempted".*\n`)
 
 // boot starts a node's process, and waits until it answers.
 func (r *rig) boot(n *node) {
