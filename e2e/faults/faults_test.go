@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -35,9 +34,7 @@ func TestGuaranteesHoldThroughFaults(t *testing.T) {
 	if *program == "" {
 		*program = testenv.Semel(t)
 	}
-	// In the short run a topology mostly waits, so all run at once however few the cores.
-	var running sync.WaitGroup
-	defer running.Wait()
+	// One at a time: together they saturate two cores, and no lease of 1 s then holds.
 	matched, paces := false, single.pace+cluster.pace+replicated.pace
 	for _, top := range []topology{single, cluster, replicated} {
 		kinds := slices.DeleteFunc(slices.Clone(top.kinds), func(k kind) bool { return !wanted.MatchString(k.name) })
@@ -45,16 +42,11 @@ func TestGuaranteesHoldThroughFaults(t *testing.T) {
 			continue
 		}
 		matched = true
-		running.Go(func() {
-			t.Run(top.name, func(t *testing.T) {
-				for _, f := range start(t, top, *program).play(kinds, (*minEvents*top.tenths+9)/10, (*minFaults*top.pace+paces-1)/paces) {
-					t.Error(f)
-				}
-			})
+		t.Run(top.name, func(t *testing.T) {
+			for _, f := range start(t, top, *program).play(kinds, (*minEvents*top.tenths+9)/10, (*minFaults*top.pace+paces-1)/paces) {
+				t.Error(f)
+			}
 		})
-		if *minFaults > 0 { // a long run's traffic would saturate a small machine
-			running.Wait()
-		}
 	}
 	if !matched {
 		t.Errorf("-kinds %s matches no kind of fault", *onlyKinds)

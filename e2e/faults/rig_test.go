@@ -247,11 +247,7 @@ func (r *rig) settle() {
 	}
 	r.awaitWholePass()
 	for last, changed := -1, time.Now(); last != 0 && time.Since(changed) < 30*time.Second; time.Sleep(300 * time.Millisecond) {
-		left := r.rowsInOutboxes()
-		for _, spool := range r.spools {
-			left += r.count(spool, `SELECT count(*) FROM semel_spool`)
-		}
-		if left += r.count(r.store, `SELECT count(*)`+unfinished); left != last {
+		if left := r.workLeft(); left != last {
 			last, changed = left, time.Now()
 		}
 	}
@@ -269,6 +265,17 @@ func (r *rig) settle() {
 			r.t.Errorf("after SIGTERM, node %d ended with status %d", n.n, status)
 		}
 	}
+}
+
+// workLeft counts in the order in which work moves, so that none slips past it: from
+// a spool to the store, as a credit to an outbox, and as a receipt to the store again.
+func (r *rig) workLeft() (n int) {
+	for _, spool := range r.spools {
+		n += r.count(spool, `SELECT count(*) FROM semel_spool`)
+	}
+	n += r.count(r.store, `SELECT count(*)`+unfinished)
+	n += r.rowsInOutboxes()
+	return n + r.count(r.store, `SELECT count(*)`+unfinished)
 }
 
 func (r *rig) count(db *sql.DB, query string) (n int) {
