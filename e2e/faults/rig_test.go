@@ -171,14 +171,14 @@ func (r *rig) prepare(n *node, sources string) {
 		n.log.Close()
 		if r.t.Failed() {
 			log, _ := os.ReadFile(n.log.Name())
-			log = attempted.ReplaceAll(log, nil)
-			r.t.Logf("failed attempts aside, node %d ended its log with:\n%s", n.n, log[max(0, len(log)-800):])
+			log = aboutEvents.ReplaceAll(log, nil)
+			r.t.Logf("single events aside, node %d ended its log with:\n%s", n.n, log[max(0, len(log)-800):])
 		}
 	})
 }
 
-// attempted matches the lines that bad events fill a log with.
-var attempted = regexp.MustCompile(`(?m)^.*"msg":"attempted".*\n`)
+// aboutEvents matches the lines that bad events fill a log with.
+var aboutEvents = regexp.MustCompile(`(?m)^.*"msg":"(received|attempted)".*\n`)
 
 // boot starts a node's process, and waits until it answers.
 func (r *rig) boot(n *node) {
