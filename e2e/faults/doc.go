@@ -94,7 +94,7 @@
 // events again. Faults of Redis and of SQL destinations excuse nothing.
 //
 // An overloaded machine can lose a 1 s lease too. So a stall also excuses a repeat:
-// a node takes 400 ms to answer a sender although no fault struck it, or the
+// a node takes 400 ms to answer a sender before any fault strikes it, or the
 // harness's timer is 250 ms late. Of the successful requests away from faults, at
 // least 500 and a quarter must be away from stalls too. Quiet traffic goes on for up
 // to a minute to reach that. Otherwise the run fails, as on a saturated machine.

@@ -117,10 +117,12 @@ func (h *history) explain(earlier request, record attemptRecord, next request) s
 	return ""
 }
 
-// shared reports whether a window is a stall that no fault of its own node
-// explains. The nodes share the machine and the store, so it counts for them all.
+// shared reports whether a window was a stall before any fault struck its own node.
+// The nodes share the machine and the store, so it counts for them all.
 func (h *history) shared(w window) bool {
-	return w.cause == stall && !slices.ContainsFunc(h.faults, func(f window) bool { return f.node == w.node && f.from <= w.to && w.from <= f.to })
+	return w.cause == stall && !slices.ContainsFunc(h.faults, func(f window) bool {
+		return f.node == w.node && f.from < w.from+slowAnswer && w.from <= f.to
+	})
 }
 
 // near describes the windows within two leases of a time.
@@ -176,6 +178,8 @@ func TestRepeatNeedsAFaultThatStruckTheEarlierAttempt(t *testing.T) {
 	const s, ms = time.Second, time.Millisecond
 	h := &history{faults: []window{{"kill", 1, 10 * s, 10 * s}, {"outage", everyNode, 20 * s, 22 * s}}}
 	h.stalls = []window{{stall, 1, 10 * s, 10*s + 400*ms}, {stall, 1, 30 * s, 31 * s}}
+	h.faults = append(h.faults, window{"freeze", 1, 40 * s, 41 * s}, window{"freeze", 1, 50 * s, 51 * s})
+	h.stalls = append(h.stalls, window{stall, 1, 40*s - 900*ms, 41 * s}, window{stall, 1, 50*s - 100*ms, 51 * s})
 	lost, timedOut := attemptRecord{outcome: "lost"}, attemptRecord{"failed", timeout}
 	for name, c := range map[string]struct {
 		earlier request
@@ -190,6 +194,8 @@ func TestRepeatNeedsAFaultThatStruckTheEarlierAttempt(t *testing.T) {
 		"repeated before":         {request{node: 1, arrived: 10*s - 9*ms, ended: 10*s - 8*ms}, lost, 10*s - ms, ""},
 		"in an outage":            {request{node: 2, arrived: 21 * s, ended: 21 * s}, lost, 23 * s, "outage"},
 		"in another node's stall": {request{node: 2, arrived: 30 * s, ended: 30 * s}, lost, 32 * s, stall},
+		"stalled, then frozen":    {request{node: 2, arrived: 41 * s, ended: 41 * s}, lost, 42 * s, stall},
+		"another node frozen":     {request{node: 2, arrived: 51 * s, ended: 51 * s}, lost, 52 * s, ""},
 		"timed out":               {request{hung: true, arrived: s, ended: s + timeout}, lost, 3 * s, "a hanging destination"},
 		"arrived late, timed out": {request{hung: true, arrived: s + 265*ms, ended: s + timeout}, timedOut, 3 * s, lateHang},
 		"given up early":          {request{hung: true, arrived: s, ended: s + timeout - 265*ms}, attemptRecord{"failed", timeout - 265*ms}, 3 * s, ""},
