@@ -119,8 +119,10 @@ func (keys mailgunScheme) sign(r *Request, now time.Time) error {
 		}
 		r.Body = []byte(doc)
 	case isForm(doc):
+		// They come first, since a body's start decides whether it is read as a form.
 		for i, name := range mailgunSigned {
-			doc = setParameter(doc, name, name+"="+values[i])
+			_, rest := takeParameter(doc, name)
+			doc = strings.TrimSuffix(name+"="+values[i]+"&"+rest, "&")
 		}
 		r.Body = []byte(doc)
 	default:

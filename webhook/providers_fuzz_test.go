@@ -17,6 +17,8 @@ func FuzzProviderBody(f *testing.F) {
 			c.Provider = name
 			if v, err := webhook.New(c); err == nil && v.CanSign() {
 				f.Add(uint8(len(verifiers)), sample(name, "1").Body)
+				f.Add(uint8(len(verifiers)), []byte("[="))
+				f.Add(uint8(len(verifiers)), []byte("token=old&{=1"))
 				verifiers = append(verifiers, v)
 				break
 			}
