@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -39,6 +40,14 @@ func newMercadoPago(c *Config) (*provider, error) {
 // mercadoPagoScheme signs the query's data.id, the request's ID and a time.
 type mercadoPagoScheme struct{ header *signer }
 
+func mercadoPagoResource(query string) (string, error) {
+	resource, _ := formField(query, "data.id")
+	if strings.Contains(resource, ";") {
+		return "", errors.New(`data.id has a ";", which ends a part of the signed text`)
+	}
+	return resource, nil
+}
+
 func mercadoPagoText(resource string, h http.Header, stamp string) (t text) {
 	for _, pair := range [][2]string{{"id", resource}, {"request-id", h.Get("X-Request-Id")}, {"ts", stamp}} {
 		if pair[1] != "" {
@@ -56,9 +65,12 @@ func (s mercadoPagoScheme) check(_ context.Context, r *Request, _ time.Time) (p 
 	if p.at, err = parseStamp(stamp, inMilliseconds(stamp)); err != nil {
 		return p, err
 	}
-	resource, _ := formField(r.Query, "data.id")
+	resource, err := mercadoPagoResource(r.Query)
+	if err != nil {
+		return p, refusef("%v", err)
+	}
 	// An application may read the body's copy, which is not signed.
-	if named := textAt(document(r.Body), "data.id"); named != "" && resource != "" && !strings.EqualFold(named, resource) || strings.Contains(resource, ";") {
+	if named := textAt(document(r.Body), "data.id"); named != "" && resource != "" && !strings.EqualFold(named, resource) {
 		return p, refusef("data.id in the body is not the query's, which alone is signed")
 	}
 	// The documentation puts the ID in lower case, and the library does not.
@@ -74,7 +86,10 @@ func (s mercadoPagoScheme) sign(r *Request, now time.Time) error {
 	if named := textAt(document(r.Body), "data.id"); named != "" {
 		r.Query = setParameter(r.Query, "data.id", "data.id="+url.QueryEscape(named))
 	}
-	resource, _ := formField(r.Query, "data.id")
+	resource, err := mercadoPagoResource(r.Query)
+	if err != nil {
+		return err
+	}
 	r.Header.Set("X-Request-Id", cmp.Or(r.Header.Get("X-Request-Id"), rand.Text()))
 	stamp := strconv.FormatInt(now.Unix(), 10)
 	signature := s.header.keys[0].(*macKey).sum(mercadoPagoText(resource, r.Header, stamp))

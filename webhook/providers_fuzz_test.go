@@ -17,8 +17,9 @@ func FuzzProviderBody(f *testing.F) {
 			c.Provider = name
 			if v, err := webhook.New(c); err == nil && v.CanSign() {
 				f.Add(uint8(len(verifiers)), sample(name, "1").Body)
-				f.Add(uint8(len(verifiers)), []byte("[="))
-				f.Add(uint8(len(verifiers)), []byte("token=old&{=1"))
+				for _, odd := range []string{"[=", "token=old&{=1", `{"data":{"id":"1;2"}}`} {
+					f.Add(uint8(len(verifiers)), []byte(odd))
+				}
 				verifiers = append(verifiers, v)
 				break
 			}
