@@ -32,6 +32,8 @@ func TestDeliveryTakesFewRoundTrips(t *testing.T) {
 			return relay.RoundTrips() - before
 		}
 		count("connects")
+		// On MySQL the first ends by closing a statement. That gets no answer, so the next request could be counted with it.
+		count("ends with an answer")
 		relay.Delay(40 * time.Millisecond)
 		if fresh, duplicate := count("key"), count("key"); fresh != c.fresh || duplicate != c.duplicate {
 			t.Errorf("%s: %d round trips, and %d for a duplicate; want %d and %d", c.driver, fresh, duplicate, c.fresh, c.duplicate)
