@@ -165,6 +165,21 @@ func (f *fixture) count(d time.Duration) (open, stalled int) {
 	return len(f.limits.conns), stalled
 }
 
+// idle returns how many connections wait for their next request. A client can
+// have its answer well before the server's write of it returns.
+func (f *fixture) idle() (n int) {
+	f.limits.mu.Lock()
+	defer f.limits.mu.Unlock()
+	for c := range f.limits.conns {
+		c.mu.Lock()
+		if c.phase == idle && c.read.since != 0 {
+			n++
+		}
+		c.mu.Unlock()
+	}
+	return n
+}
+
 func TestStalledConnectionMakesWayForANewOne(t *testing.T) {
 	bothWays(t, func(t *testing.T, secure bool) {
 		for name, text := range map[string]string{
@@ -204,7 +219,7 @@ func TestLongestIdleConnectionIsClosedFirst(t *testing.T) {
 		older, newer := f.dial(request("/", "", 0, "")), f.dial(request("/", "", 0, ""))
 		f.expectOK(older)
 		f.expectOK(newer)
-		testenv.Eventually(t, "both to be idle", func() bool { _, n := f.count(0); return n == 2 })
+		testenv.Eventually(t, "both to be idle", func() bool { return f.idle() == 2 })
 		fmt.Fprint(older, request("/", "", 0, ""))
 		f.expectOK(older)
 		testenv.Eventually(t, "both to stall", func() bool { _, n := f.count(leastStall); return n == 2 })
