@@ -50,7 +50,8 @@ var catchUpMutants = map[string][]substitution{
 // Without -mutants this only makes sure that each substitution still applies.
 func TestCatchUpMutantsAreCaught(t *testing.T) {
 	for name, mutation := range catchUpMutants {
-		if mutate(t, mutation); !*runMutants {
+		if !*runMutants {
+			mutate(t, mutation)
 			continue
 		}
 		t.Run(name, func(t *testing.T) {

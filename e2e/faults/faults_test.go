@@ -34,7 +34,7 @@ func TestGuaranteesHoldThroughFaults(t *testing.T) {
 	if *program == "" {
 		*program = testenv.Semel(t)
 	}
-	// One at a time: together they saturate two cores, and no lease of 1 s then holds.
+	// One at a time: together they saturate two cores, and nodes then lose leases of 1 s.
 	matched, paces := false, single.pace+cluster.pace+replicated.pace
 	for _, top := range []topology{single, cluster, replicated} {
 		kinds := slices.DeleteFunc(slices.Clone(top.kinds), func(k kind) bool { return !wanted.MatchString(k.name) })

@@ -128,7 +128,8 @@ var mutants = []struct {
 // Without -mutants this only makes sure that each substitution still applies.
 func TestMutantsAreCaught(t *testing.T) {
 	for _, m := range mutants {
-		if mutate(t, m.mutation); !*runMutants {
+		if !*runMutants {
+			mutate(t, m.mutation)
 			continue
 		}
 		t.Run(m.name, func(t *testing.T) {
