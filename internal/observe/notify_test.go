@@ -33,12 +33,13 @@ func (c chat) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := json.NewDecoder(r.Body).Decode(&message); err != nil {
 		return nil, err
 	}
-	_, lines, _ := strings.Cut(message.Text, "\n")
-	c.messages <- lines
+	// Chosen first, since a test that has the message may set the next answer.
 	status := http.StatusOK
 	if len(c.statuses) > 0 {
 		status = <-c.statuses
 	}
+	_, lines, _ := strings.Cut(message.Text, "\n")
+	c.messages <- lines
 	return &http.Response{StatusCode: status, Body: http.NoBody}, nil
 }
 
