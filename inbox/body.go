@@ -104,12 +104,12 @@ func (u *upload) fill(r io.Reader, size int64, guessed bool) error {
 	return nil
 }
 
-// discard reads and drops what is left of a body that has been answered. Many
-// clients read no answer until they have sent it all.
+// discard reads and drops what is left of a body that has been answered, unless
+// that is far over the limit. Many clients read no answer until they have sent it all.
 func (u *upload) discard(r *http.Request, limit int64) {
 	if r.Header.Get("Expect") == "" && u.control.Flush() == nil {
 		u.deadline(time.Now().Add(timeFor(limit)))
-		_, _ = io.CopyN(io.Discard, r.Body, limit) // the answer is out, whatever happens
+		_, _ = io.CopyN(io.Discard, r.Body, 2*limit+smallBody) // the answer is out, whatever happens
 	}
 }
 
@@ -122,5 +122,5 @@ func timeFor(size int64) time.Duration {
 }
 
 func tooLarge(limit int64) *refusal {
-	return &refusal{status: http.StatusRequestEntityTooLarge, cause: fmt.Sprintf("the body is over this source's limit of %d bytes", limit)}
+	return &refusal{status: http.StatusRequestEntityTooLarge, cause: fmt.Sprintf("the body is over this source's limit of %d bytes", limit), unread: true}
 }

@@ -83,6 +83,29 @@ func TestBodyOfUnknownLengthIsReadUpToTheLimit(t *testing.T) {
 	}
 }
 
+func TestSenderThatReadsOnlyAfterSendingLearnsThatItsBodyIsTooLarge(t *testing.T) {
+	const limit = 8 << 20
+	sources := shop(t, "none")
+	sources[0].MaxBody = limit
+	n, server := listen(t, sources)
+	body := make([]byte, 2*limit) // more than the sockets hold
+	for name, length := range map[string]int64{"declared": 2 * limit, "chunked": -1} {
+		request := httptest.NewRequest(http.MethodPost, server.URL, bytes.NewReader(body))
+		request.ContentLength = length
+		conn, err := net.Dial("tcp", server.Listener.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { conn.Close() })
+		if err := request.Write(conn); err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if got := statusOn(t, conn); got != 413 {
+			t.Errorf("%s: got %d", name, got)
+		}
+	}
+	n.wantRows("semel_events", 0)
+}
+
 func TestCutOffBodyIsNotAnEvent(t *testing.T) {
 	n, server := listen(t, shop(t, "none"))
 	conn := announce(t, server, 100)
