@@ -39,7 +39,9 @@ var built sync.Map
 // command leaves it alone while it is up to date.
 func Build(t testing.TB, dir, pkg string) string {
 	t.Helper()
-	path := filepath.Join(Root(t), ".bin", filepath.Base(filepath.Join(dir, pkg)))
+	source, err := filepath.Rel(Root(t), filepath.Join(dir, pkg))
+	check(t, err)
+	path := filepath.Join(Root(t), ".bin", source) // two packages may have one name
 	build, _ := built.LoadOrStore(path, sync.OnceValue(func() error {
 		if out, err := exec.Command("go", "build", "-C", dir, "-o", path, pkg).CombinedOutput(); err != nil {
 			return errors.New(string(out))

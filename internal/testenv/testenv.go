@@ -8,7 +8,6 @@ package testenv
 import (
 	"crypto/rand"
 	"database/sql"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -141,22 +140,6 @@ func EachDatabase(t *testing.T, test func(t *testing.T, kind, location string, d
 func EachStore(t *testing.T, test func(t *testing.T, location string)) {
 	t.Run("sqlite", func(t *testing.T) { test(t, SQLite(t)) })
 	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
-}
-
-// FreeAddr returns a loopback address that nothing listens on. Its port lies
-// below the ephemeral range, so that no outgoing connection takes it while its
-// server is down.
-func FreeAddr(t testing.TB) string {
-	t.Helper()
-	for range 1000 {
-		l, err := net.Listen("tcp", nextAddr())
-		if err == nil {
-			l.Close()
-			return l.Addr().String()
-		}
-	}
-	t.Fatal("no free port on loopback")
-	return ""
 }
 
 func check(t testing.TB, err error) {
