@@ -107,9 +107,10 @@ func (u *upload) fill(r io.Reader, size int64, guessed bool) error {
 // discard reads and drops what is left of a body that has been answered, unless
 // that is far over the limit. Many clients read no answer until they have sent it all.
 func (u *upload) discard(r *http.Request, limit int64) {
-	if r.Header.Get("Expect") == "" && u.control.Flush() == nil {
-		u.deadline(time.Now().Add(timeFor(limit)))
-		_, _ = io.CopyN(io.Discard, r.Body, 2*limit+smallBody) // the answer is out, whatever happens
+	if u.control.Flush() == nil {
+		most := 2*limit + smallBody
+		u.deadline(time.Now().Add(timeFor(most)))
+		_, _ = io.CopyN(io.Discard, r.Body, most) // the answer is out, whatever happens
 	}
 }
 

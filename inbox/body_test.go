@@ -89,9 +89,13 @@ func TestSenderThatReadsOnlyAfterSendingLearnsThatItsBodyIsTooLarge(t *testing.T
 	sources[0].MaxBody = limit
 	n, server := listen(t, sources)
 	body := make([]byte, 2*limit) // more than the sockets hold
-	for name, length := range map[string]int64{"declared": 2 * limit, "chunked": -1} {
+	for name, change := range map[string]func(*http.Request){
+		"declared":  func(*http.Request) {},
+		"chunked":   func(r *http.Request) { r.ContentLength = -1 },
+		"impatient": func(r *http.Request) { r.Header.Set("Expect", "100-continue") },
+	} {
 		request := httptest.NewRequest(http.MethodPost, server.URL, bytes.NewReader(body))
-		request.ContentLength = length
+		change(request)
 		conn, err := net.Dial("tcp", server.Listener.Addr().String())
 		if err != nil {
 			t.Fatal(err)
