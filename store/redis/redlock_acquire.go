@@ -32,11 +32,11 @@ func (r *Redlock) AcquireLock(ctx context.Context, key, owner string, lease time
 		won := err == nil && votes.agreed() >= r.majority
 		if won {
 			var settled bool
-			if settled, err = c.settle(ctx, votes, lease); settled && time.Since(start) < validity(lease) {
+			if settled, err = c.settle(ctx, votes, lease); err == nil && time.Since(start) >= validity(lease) {
+				err = fmt.Errorf("a majority of the Redis servers took too long for a lease of %v", lease)
+			} else if settled {
 				r.remember(claimID{key, owner}, c, start, lease)
 				return lock.Token(c.token), nil
-			} else if settled {
-				err = fmt.Errorf("a majority of the Redis servers took too long for a lease of %v", lease)
 			}
 		}
 		took := time.Since(start)

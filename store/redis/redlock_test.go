@@ -139,9 +139,25 @@ func TestRedlockThatEveryServerForgotIsLost(t *testing.T) {
 
 func TestRedlockRefusesAGrantThatCameTooLate(t *testing.T) {
 	t.Parallel()
-	r := openRedlock(t, startRedlockServers(t, 3))
-	if _, err := r.AcquireLock(t.Context(), "job", "owner", time.Microsecond); err == nil || errors.Is(err, lock.ErrHeld) {
-		t.Errorf("got %v, want an error other than ErrHeld", err)
+	// Counters that differ take a second round, by which time the lock has expired.
+	for name, apart := range map[string]int{"equal counters": 0, "different counters": 1000} {
+		var urls []string
+		for i, server := range startRedlockServers(t, 3) {
+			if err := lockAdmin(t, server).Set(t.Context(), "semel:lock-tokens", 1+i*apart, 0).Err(); err != nil {
+				t.Fatal(err)
+			}
+			relay := testenv.StartRelay(t, server.Addr)
+			relay.Delay(20 * time.Millisecond)
+			urls = append(urls, relay.URL(server.URL))
+		}
+		r, err := redis.OpenRedlock(urls...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { r.Close() })
+		if _, err := r.AcquireLock(t.Context(), "job", "owner", 10*time.Millisecond); err == nil || !strings.Contains(err.Error(), "took too long") {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }
 
