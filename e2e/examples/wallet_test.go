@@ -197,6 +197,33 @@ func TestWalletMovesMoneyOnceUnderARush(t *testing.T) {
 	w.expect("bob", 1, 90)
 }
 
+// killTopUpAsItHangs gives a top-up a copy of the service to itself, since one that
+// hangs in the database soon takes the whole pool.
+func (w *wallet) killTopUpAsItHangs(user string) {
+	url, process := w.start()
+	w.provider.hung.Store(0)
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		// On a slow machine a try can lose its lease on the way.
+		for {
+			try(url+"/topups", user, "key", `{"amount":100}`)
+			select {
+			case <-process.Exited():
+				return
+			case <-time.After(100 * time.Millisecond):
+			}
+		}
+	})
+	sessions := ` FROM pg_stat_activity WHERE application_name = '` + w.name + `'`
+	testenv.Eventually(w, "the top-up to get there", func() bool {
+		return w.provider.hung.Load() > 0 || number(w.T, w.db, `SELECT count(*)`+sessions+` AND wait_event = 'PgSleep'`) > 0
+	})
+	process.Kill()
+	asking.Wait()
+	// The server notices a dead client only when the statement ends.
+	testenv.Eventually(w, "its sessions to end", func() bool { return number(w.T, w.db, `SELECT count(pg_terminate_backend(pid))`+sessions) == 0 })
+}
+
 // Two top-ups are killed at each point. Alice retries hers, while the outbox's
 // destination is paused. Bob never comes back.
 func TestWalletChargesAndCreditsOnceWhereverItIsKilled(t *testing.T) {
@@ -221,20 +248,15 @@ func TestWalletChargesAndCreditsOnceWhereverItIsKilled(t *testing.T) {
 				return w.db.QueryRow(`UPDATE semel_destinations SET paused = true WHERE source = 'topups' RETURNING 1`).Scan(new(int)) == nil
 			})
 			w.ask(url+"/topups", "nobody", "makes the table of results", `{"amount":1}`)
+			process.Kill()
 			w.exec(`CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(120); RETURN NEW; END $$`)
 			if w.provider.hang.Store(point.provider); point.trigger != "" {
 				w.exec(`CREATE TRIGGER hang ` + point.trigger + ` EXECUTE FUNCTION hang()`)
 			}
 
-			sessions := ` FROM pg_stat_activity WHERE application_name = '` + w.name + `'`
-			go try(url+"/topups", "alice", "key", `{"amount":100}`)
-			go try(url+"/topups", "bob", "key", `{"amount":100}`)
-			testenv.Eventually(t, "both top-ups to get there", func() bool {
-				return int(w.provider.hung.Load())+number(t, w.db, `SELECT count(*)`+sessions+` AND wait_event = 'PgSleep'`) >= 2
-			})
-			process.Kill()
-			// The server notices a dead client only when the statement ends.
-			w.exec(`SELECT pg_terminate_backend(pid)` + sessions + `; DROP FUNCTION hang CASCADE`)
+			w.killTopUpAsItHangs("alice")
+			w.killTopUpAsItHangs("bob")
+			w.exec(`DROP FUNCTION hang CASCADE`)
 			w.provider.hang.Store("")
 
 			url, _ = w.start()
